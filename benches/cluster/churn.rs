@@ -51,7 +51,7 @@ pub(crate) fn run() {
             let Event::Pod(pod) = events.applied(&object, &model) else { unreachable!() };
             let offered: Vec<_> =
                 names.iter().cycle().skip(n * 100 % NODES).take(100).map(String::as_str).collect();
-            let chosen = offered[live.filter(&pod, &offered).passed[0] as usize];
+            let chosen = offered[live.filter(pod.clone(), &offered).passed[0] as usize];
             residents.push_back((pod.name.clone(), pod.uid.clone()));
             live.feed(vec![Event::Pod(pod.running_on(chosen, live.now()))]);
         }

@@ -43,7 +43,7 @@ impl Extender for InProcess {
     }
 
     fn filter(&self, pod: &Pod, names: &[&str]) -> Vec<u32> {
-        self.0.filter(pod, names).passed
+        self.0.filter(pod.clone(), names).passed
     }
 
     fn prioritize(&self, pod: &Pod, names: &[&str]) -> Vec<u8> {

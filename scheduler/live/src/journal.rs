@@ -259,7 +259,7 @@ fn kind(outcome: &Outcome) -> &'static str {
 
 /// The best few, best first, and then one that was refused if none of those was.
 fn notable(ranking: &Ranking) -> Vec<Verdict> {
-    let mut best = ranking.leaders();
+    let mut best = ranking.leaders.clone();
     if best.iter().all(|verdict| verdict.standing.passes()) {
         best.extend(ranking.verdicts.iter().rfind(|verdict| !verdict.standing.passes()));
     }
@@ -276,7 +276,7 @@ mod tests {
     fn the_record_is_bounded_and_a_retried_pod_takes_one_entry() {
         let (mut engine, mut journal, now) = (Engine::default(), Journal::default(), Time(0));
         engine.apply(node("a", 8.0, 32.0 * GIB).into(), now);
-        let decision = engine.filter(&pod("any", 1.0, GIB), ["a"], now, |_, _| {});
+        let decision = engine.filter(&pod("any", 1.0, GIB), ["a"], now);
         for number in 0..KEPT_DECISIONS + 10 {
             let pod = pod(&format!("p{number}"), 1.0, GIB);
             (0..3).for_each(|_| journal.decided(&engine, &pod, &decision, false, now));

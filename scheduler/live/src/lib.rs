@@ -3,6 +3,7 @@
 //! [`Live`] is the handle that the observer feeds, the server asks and the autonomic loop reads.
 //! Anything slow takes a [`View`] and lets go of the lock.
 
+mod advice;
 mod classifier;
 mod courier;
 mod diff;
@@ -17,11 +18,12 @@ mod view;
 mod waker;
 mod what_if;
 
+pub use advice::Advice;
 pub use classifier::Classifier;
 pub use courier::run_courier;
 pub use diff::{Difference, diff};
 pub use journal::{Action, ActionResult, Subject, Tally};
-pub use live::{Advice, Clock, Live};
+pub use live::{Clock, Live};
 pub use policies::{PolicyFeed, read_policies};
 pub use report::{DecisionReport, EventReport, NodeReport, Report};
 pub use snapshot::BadSnapshot;

@@ -6,28 +6,28 @@ use std::{
     time::{Duration, Instant},
 };
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use stowage_api::Time;
 use stowage_cluster::{Cluster, Event, Pod};
 use stowage_model::Model;
 use stowage_observer::{Monitor, Sink};
-use stowage_placement::{Engine, Growth, Standing, Victims};
+use stowage_placement::{Decision, Engine, Growth, Victims};
 use stowage_policy::Rules;
 use tokio::sync::watch;
 
-use crate::{Action, Calls, Classifier, View, journal::Journal};
+use crate::{Action, Advice, Calls, Classifier, View, journal::Journal};
 
 /// The most events, and the most nodes, that one hold of the lock works on. A request waits no longer than that takes.
 const EVENTS_PER_LOCK: usize = 32;
-const NODES_PER_LOCK: usize = 8;
+const NODES_PER_LOCK: usize = 2;
 /// About as long as such a hold.
 const SPIN: Duration = Duration::from_micros(200);
 
 pub type Clock = Arc<dyn Fn() -> Time + Send + Sync>;
 
 pub struct Live {
-    /// Where both are held, the engine is locked first.
-    engine: Mutex<Engine>,
+    /// Where both are held, the desk is locked first.
+    desk: Mutex<Desk>,
     pub(crate) journal: Mutex<Journal>,
     pub(crate) calls: Mutex<Calls>,
     classifier: Mutex<Classifier>,
@@ -43,17 +43,10 @@ pub struct Live {
     leader: AtomicBool,
 }
 
-/// The answer to `/filter`. Nodes are given by their place in the request.
-pub struct Advice {
-    pub passed: Vec<u32>,
-    /// Grouped by reason.
-    pub refused: Vec<(String, Vec<u32>)>,
-}
-
-impl Advice {
-    pub fn pass_all(nodes: usize) -> Self {
-        Self { passed: (0..nodes as u32).collect(), refused: Vec::new() }
-    }
+struct Desk {
+    engine: Engine,
+    /// The latest decision, until it is recorded and booked. Its reply does not wait for that.
+    unsettled: Option<(Pod, Decision, Time)>,
 }
 
 impl Live {
@@ -62,7 +55,7 @@ impl Live {
         let engine = Engine::default();
         Arc::new(Self {
             rules: watch::Sender::new(engine.rules().clone()),
-            engine: Mutex::new(engine),
+            desk: Mutex::new(Desk { engine, unsettled: None }),
             journal: Mutex::default(),
             calls: Mutex::default(),
             models: watch::Sender::new(classifier.model.clone()),
@@ -83,31 +76,48 @@ impl Live {
 
     /// Applies events a few at a time, and lets a waiting request in between.
     pub fn feed(&self, events: Vec<Event>) {
-        // The pod watch must not be held up by work that measurements have left.
-        let is_watch = matches!(events.last(), Some(Event::Pod(_) | Event::PodGone { .. }));
         self.feed_part(events);
-        while !is_watch && !self.briefly(|engine| engine.catch_up(NODES_PER_LOCK)) {}
+        while !self.briefly(|engine| engine.catch_up(NODES_PER_LOCK)) {}
     }
 
     fn briefly<T>(&self, work: impl FnOnce(&mut Engine) -> T) -> T {
-        let mut engine = self.engine.lock();
+        let mut engine = self.lock();
         let result = work(&mut engine);
-        MutexGuard::unlock_fair(engine);
+        MappedMutexGuard::unlock_fair(engine);
         result
     }
 
+    fn lock(&self) -> MappedMutexGuard<'_, Engine> {
+        MutexGuard::map(self.settled(self.desk.lock()), |desk| &mut desk.engine)
+    }
+
     /// It spins first, because a thread that sleeps on a busy machine may wake milliseconds late.
-    fn lock_for_request(&self) -> MutexGuard<'_, Engine> {
+    fn lock_for_request(&self) -> MutexGuard<'_, Desk> {
         let mut since = None;
-        loop {
-            if let Some(engine) = self.engine.try_lock() {
-                return engine;
+        self.settled(loop {
+            if let Some(desk) = self.desk.try_lock() {
+                break desk;
             }
             if since.get_or_insert_with(Instant::now).elapsed() > SPIN {
-                return self.engine.lock();
+                break self.desk.lock();
             }
             std::hint::spin_loop();
+        })
+    }
+
+    /// Whoever takes the lock passes through here, so nobody sees a decision without its booking.
+    fn settled<'a>(&self, mut desk: MutexGuard<'a, Desk>) -> MutexGuard<'a, Desk> {
+        if let Some((pod, decision, at)) = desk.unsettled.take() {
+            self.journal.lock().decided(&desk.engine, &pod, &decision, self.dry_run, at);
+            desk.engine.commit(&pod, &decision.outcome, at);
+            desk.engine.resolve(decision.outcome.node().map(|name| name.as_str()));
         }
+        desk
+    }
+
+    /// Does now what [`Self::filter`] left, so that the next request does not have to.
+    pub fn settle(&self) {
+        drop(self.desk.try_lock().map(|desk| self.settled(desk)));
     }
 
     /// Keeps the journal in step with a pod that the watch reports.
@@ -134,37 +144,18 @@ impl Live {
         !self.is_ready() || self.is_paused()
     }
 
-    pub fn filter(&self, pod: &Pod, names: &[&str]) -> Advice {
-        // Naming each refused node costs more than the decision, and only an unplaced pod's message shows them.
-        const FEW: usize = 64;
+    pub fn filter(&self, pod: Pod, names: &[&str]) -> Advice {
         let now = self.now();
         self.calls.lock().filtered(now);
         if self.stands_aside() {
             return Advice::pass_all(names.len());
         }
-        let decision =
-            self.lock_for_request().filter(pod, names.iter().copied(), now, |engine, decision| {
-                self.journal.lock().decided(engine, pod, decision, self.dry_run, now);
-            });
-        if self.dry_run {
-            return Advice::pass_all(names.len());
-        }
-
-        let mut groups: Vec<(Standing, Vec<u32>)> = Vec::new();
-        if decision.passed.is_empty() || names.len() <= FEW {
-            let unpassed =
-                decision.ranking.verdicts.iter().filter(|verdict| !verdict.standing.passes());
-            for verdict in unpassed.filter(|verdict| decision.passed != [verdict.offered]) {
-                match groups.iter_mut().find(|(standing, _)| *standing == verdict.standing) {
-                    Some((_, nodes)) => nodes.push(verdict.offered),
-                    None => groups.push((verdict.standing, vec![verdict.offered])),
-                }
-            }
-        }
-        let refused = groups
-            .into_iter()
-            .filter_map(|(standing, nodes)| Some((decision.ranking.refusal(standing)?, nodes)));
-        Advice { refused: refused.collect(), passed: decision.passed }
+        let mut desk = self.lock_for_request();
+        let decision = desk.engine.decide(&pod, names.iter().copied(), now);
+        let advice =
+            if self.dry_run { Advice::pass_all(names.len()) } else { Advice::of(&decision) };
+        desk.unsettled = Some((pod, decision, now));
+        advice
     }
 
     /// A score for each node, in order.
@@ -173,7 +164,7 @@ impl Live {
         if self.stands_aside() || self.dry_run {
             return vec![0; names.len()];
         }
-        self.lock_for_request().prioritize(pod, names.iter().copied(), self.now())
+        self.lock_for_request().engine.prioritize(pod, names.iter().copied(), self.now())
     }
 
     /// Whether to keep each candidate, in order.
@@ -182,25 +173,26 @@ impl Live {
         if self.stands_aside() || self.dry_run {
             return vec![true; candidates.len()];
         }
-        let engine = self.engine.lock().clone();
+        let engine = self.lock().clone();
         engine.preempt(pod, candidates, self.now())
     }
 
     /// An up-to-date copy to read at leisure. Keep it briefly: while it lives, whatever changes is held twice.
     pub fn engine(&self) -> Engine {
-        let mut engine = self.engine.lock().clone();
+        let mut engine = self.lock().clone();
         engine.apply(Event::Tick, self.now());
         engine
     }
 
     /// Reads something small under the lock.
     pub fn peek<T>(&self, read: impl FnOnce(&Engine) -> T) -> T {
-        read(&self.engine.lock())
+        read(&self.lock())
     }
 
     pub fn view(&self) -> View {
+        let engine = self.engine();
         let entries = self.journal.lock().entries();
-        View::live(self.engine(), self.classifier.lock().clone(), entries, self.health())
+        View::live(engine, self.classifier.lock().clone(), entries, self.health())
     }
 
     /// Leaves an Event, a count and an entry for `why`.
@@ -209,11 +201,11 @@ impl Live {
     }
 
     pub fn set_growth(&self, growth: Vec<Growth>) {
-        self.engine.lock().set_growth(growth);
+        self.lock().set_growth(growth);
     }
 
     pub(crate) fn set_can_wake(&self, can_wake: bool) {
-        self.engine.lock().set_can_wake(can_wake);
+        self.lock().set_can_wake(can_wake);
     }
 
     /// Whether the model follows the cluster, which it does not while a watch is down.
@@ -223,7 +215,7 @@ impl Live {
 
     pub fn set_rules(&self, rules: Arc<Rules>) {
         if !Arc::ptr_eq(&rules, &self.rules.borrow()) {
-            self.engine.lock().set_rules(rules.clone());
+            self.lock().set_rules(rules.clone());
             self.rules.send_replace(rules);
             self.feed(Vec::new());
         }

@@ -82,7 +82,7 @@ impl View {
             });
 
             let mut homes: Vec<_> =
-                pods.filter_map(|pod| cluster.node_id(pod.node.as_ref()?)).map(Some).collect();
+                pods.filter_map(|pod| cluster.node_id(pod.node_name()?)).map(Some).collect();
             homes.sort_unstable();
             homes.dedup();
             let [was_refused, is_refused] = [before, after].map(|engine| {

@@ -33,7 +33,7 @@ const SLOWEST_POD_ROUND: Duration = Duration::from_secs(60);
 /// The model that observations go to.
 pub trait Sink: Send + Sync {
     fn feed(&self, events: Vec<Event>);
-    /// For a part of a round of measurements. Nodes follow it at the next [`Self::feed`].
+    /// The same, but it leaves the nodes whose pods were only measured to the next [`Self::feed`].
     fn feed_part(&self, events: Vec<Event>);
     /// A copy, to be dropped before the next [`Self::feed`].
     fn cluster(&self) -> Cluster;

@@ -27,6 +27,9 @@ const AWAITING_CRD: Duration = Duration::from_secs(1);
 /// Also how long a connection that died silently goes unnoticed.
 const WATCH_SECONDS: u32 = 120;
 const BATCH: usize = 256;
+/// A watch that falls silent rests, so that what comes next is read together, with warm caches.
+const LULL: Duration = Duration::from_millis(1);
+const REST: Duration = Duration::from_millis(20);
 
 /// Lists and then watches, for good. After a fault it starts again from a list, whose end shows that it works.
 pub fn follow<K>(
@@ -182,7 +185,9 @@ pub(crate) async fn mirror<K: Kind>(
     let hash = |key: &str| FixedState::default().hash_one(key);
     let mut listed = HashSet::default();
     let mut batches = pin!(
-        follow(Api::<Watched<K::Object>>::all(client.clone()), K::config()).ready_chunks(BATCH)
+        follow(Api::<Watched<K::Object>>::all(client.clone()), K::config())
+            .ready_chunks(BATCH)
+            .peekable()
     );
     while let Some(batch) = batches.next().await {
         let mut events = Vec::with_capacity(batch.len());
@@ -213,8 +218,11 @@ pub(crate) async fn mirror<K: Kind>(
                 Err(error) => monitor.report(&feed, Err(describe(&error))),
             }
         }
-        sink.feed(events);
+        sink.feed_part(events);
         tokio::task::yield_now().await;
+        if tokio::time::timeout(LULL, batches.as_mut().peek()).await.is_err() {
+            tokio::time::sleep(REST).await;
+        }
     }
 }
 

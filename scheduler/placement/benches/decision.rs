@@ -1,8 +1,11 @@
 //! The time of one decision: `Engine::filter`, with its look-ups of names and its booking.
 
-use std::{hint::black_box, sync::Arc, time::Duration};
+use std::{
+    hint::black_box,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use stowage_api::{Time, keys};
 use stowage_cluster::{
     Event, PerDimension, Pod, Usage,
@@ -12,8 +15,14 @@ use stowage_model::{Mode, PodType};
 use stowage_placement::Engine;
 use stowage_policy::{Rules, Source};
 
+/// As in the server.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const NOW: Time = Time(1_700_000_000_000);
 const PODS_PER_NODE: usize = 30;
+const ROUNDS: usize = 41;
+const CALLS_PER_ROUND: u32 = 50;
 
 fn replica(name: &str, workload: usize) -> Pod {
     pod(name, 0.2, 0.5 * GIB)
@@ -78,43 +87,51 @@ fn rules(count: usize, rule: impl Fn(usize) -> String) -> Arc<Rules> {
     )
 }
 
-fn decision(criterion: &mut Criterion) {
-    let mut group = criterion.benchmark_group("decision");
-    group
-        .warm_up_time(Duration::from_millis(500))
-        .measurement_time(Duration::from_secs(2))
-        .sample_size(40);
+/// In microseconds. The first calls warm the caches.
+fn time(engine: &mut Engine, names: &[String]) -> f64 {
     let pod = replica("new", 1);
-    let mut time = |name: &str, engine: &mut Engine, names: &[String]| {
-        group.bench_function(BenchmarkId::new(name, names.len()), |bencher| {
-            bencher.iter(|| {
-                engine.filter(black_box(&pod), names.iter().map(String::as_str), NOW, |_, _| {})
-            });
-        });
+    let mut calls = |count| {
+        let started = Instant::now();
+        for _ in 0..count {
+            black_box(engine.filter(black_box(&pod), names.iter().map(String::as_str), NOW));
+        }
+        started.elapsed() / count
     };
+    calls(5);
+    calls(CALLS_PER_ROUND).as_secs_f64() * 1e6
+}
 
-    let (mut engine, names) = cluster(5000);
-    for candidates in [100, 500, 5000] {
-        time("built-in policy", &mut engine, &names[..candidates]);
-    }
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// Each set of rules takes turns with the built-in ones alone, so that a drift of the machine hits both.
+fn main() {
+    let (mut plain, names) = cluster(5000);
     let require = |n| format!("require: node.cpu.utilization < {}.0", n + 2);
     let prefer = |n| format!("prefer: {{highest: node.memory.free + {n}.0, weight: 1}}");
+    let on_pod = |n| format!("match: pod.type == 'web', require: pod.demand.cpu < {}.0", n + 2);
+    println!(
+        "| rules | candidates | µs without | µs with | added |
+|---|--:|--:|--:|--:|"
+    );
     for (name, rules) in [
+        ("50 pod requires", rules(50, on_pod)),
         ("50 node requires", rules(50, require)),
         ("50 node prefers", rules(50, prefer)),
         ("25 of each", rules(50, |n| if n % 2 == 0 { require(n) } else { prefer(n) })),
-        (
-            "50 pod requires",
-            rules(50, |n| {
-                format!("match: pod.type == 'web', require: pod.demand.cpu < {}.0", n + 2)
-            }),
-        ),
         ("1 require on both", rules(1, |_| "require: pod.demand.cpu < node.cpu.capacity".into())),
     ] {
-        engine.set_rules(rules);
-        time(name, &mut engine, &names);
+        let mut ruled = plain.clone();
+        ruled.set_rules(rules);
+        for candidates in [500, 5000] {
+            let offer = &names[..candidates];
+            let round = |_| (time(&mut plain, offer), time(&mut ruled, offer));
+            let (without, with): (Vec<_>, Vec<_>) = (0..ROUNDS).map(round).unzip();
+            let ratio = median(with.iter().zip(&without).map(|(with, base)| with / base).collect());
+            let (without, with, added) = (median(without), median(with), (ratio - 1.0) * 100.0);
+            println!("| {name} | {candidates} | {without:.1} | {with:.1} | {added:+.0}% |");
+        }
     }
 }
-
-criterion_group!(benches, decision);
-criterion_main!(benches);

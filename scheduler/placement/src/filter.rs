@@ -44,14 +44,23 @@ pub struct Decision {
 
 impl Engine {
     /// Decides, and books the node that is expected to win. Asking again replaces the booking.
-    ///
-    /// `witness` sees the engine as it was for the decision, before the booking.
     pub fn filter<'a>(
         &mut self,
         pod: &Pod,
         names: impl IntoIterator<Item = &'a str>,
         now: Time,
-        witness: impl FnOnce(&Self, &Decision),
+    ) -> Decision {
+        let decision = self.decide(pod, names, now);
+        self.commit(pod, &decision.outcome, now);
+        decision
+    }
+
+    /// The part of [`Self::filter`] that a reply needs. [`Self::commit`] must be the next change.
+    pub fn decide<'a>(
+        &mut self,
+        pod: &Pod,
+        names: impl IntoIterator<Item = &'a str>,
+        now: Time,
     ) -> Decision {
         self.cluster.unbook(&pod.uid);
         let nodes = self.resolve(names);
@@ -59,17 +68,18 @@ impl Engine {
         if ranking.best().is_some_and(|best| matches!(best.standing, Standing::Overloaded(_))) {
             self.catch_up(usize::MAX);
         }
-        let decision = self.conclude(pod, ranking, || self.has_room_beyond(pod, &nodes), now);
-        witness(self, &decision);
+        self.conclude(pod, ranking, || self.has_room_beyond(pod, &nodes), now)
+    }
 
-        match &decision.outcome {
+    /// Books the pod's node, or holds the pod.
+    pub fn commit(&mut self, pod: &Pod, outcome: &Outcome, now: Time) {
+        match outcome {
             Outcome::Held(cause) => self.holds.hold(pod, cause.clone(), now),
             _ => self.holds.release(&pod.uid),
         }
-        if let Some(node) = decision.outcome.node() {
+        if let Some(node) = outcome.node() {
             self.cluster.book(pod, node, now);
         }
-        decision
     }
 
     /// A score from 0 to 10 for each node, in the order given. A booking follows the winner.

@@ -28,9 +28,9 @@ pub(crate) struct Scale {
 
 impl Scale {
     #[inline(always)]
-    pub(crate) fn over<'a>(candidates: impl Iterator<Item = &'a Lanes>) -> Self {
+    fn over(table: &[Lanes], places: &[u32]) -> Self {
         let (mut low, mut high) = ([f32::INFINITY; LANES], [f32::NEG_INFINITY; LANES]);
-        for Lanes(values) in candidates {
+        for Lanes(values) in places.iter().map(|place| &table[*place as usize]) {
             low = array::from_fn(
                 |lane| if values[lane] < low[lane] { values[lane] } else { low[lane] },
             );
@@ -45,7 +45,7 @@ impl Scale {
         };
         Self {
             middle: array::from_fn(
-                |lane| if varies(lane) { high[lane].midpoint(low[lane]) } else { 0.0 },
+                |lane| if varies(lane) { (high[lane] + low[lane]) / 2.0 } else { 0.0 },
             ),
             per_weight: array::from_fn(|lane| {
                 if varies(lane) { 1.0 / span(lane).max(1e-30) } else { 0.0 }
@@ -60,30 +60,41 @@ impl Scale {
         weights: &[f32; LANES],
         sums: &mut [[f32; LANES]],
     ) -> Self {
-        // All lanes fit in one register of a recent processor. The result is the same on any.
-        pulp::Arch::new().dispatch(
-            #[inline(always)]
-            || {
-                let (candidates, weights) =
-                    (|| places.iter().map(|place| &table[*place as usize]), *weights);
-                let scale = Self::over(candidates());
-                for (sum, values) in sums.iter_mut().zip(candidates()) {
-                    let points = scale.points(values, &weights);
-                    *sum = array::from_fn(|lane| sum[lane] + points[lane]);
-                }
-                scale
-            },
-        )
+        pulp::Arch::new().dispatch(Award { table, places, weights: *weights, sums })
     }
 
     /// The points of each lane. A weight is negative where low values are preferred.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn points(&self, Lanes(values): &Lanes, weights: &[f32; LANES]) -> [f32; LANES] {
         array::from_fn(|lane| {
             let points =
                 (values[lane] - self.middle[lane]) * (self.per_weight[lane] * weights[lane]);
             if points.is_nan() { 0.0 } else { points }
         })
+    }
+}
+
+/// Compiled for each kind of processor. All lanes fit in one register of a recent one, and the result
+/// is the same on any. A closure would be compiled only for the oldest.
+struct Award<'a> {
+    table: &'a [Lanes],
+    places: &'a [u32],
+    weights: [f32; LANES],
+    sums: &'a mut [[f32; LANES]],
+}
+
+impl pulp::WithSimd for Award<'_> {
+    type Output = Scale;
+
+    #[inline(always)]
+    fn with_simd<S: pulp::Simd>(self, _: S) -> Scale {
+        let Self { table, places, weights, sums } = self;
+        let scale = Scale::over(table, places);
+        for (sum, place) in sums.iter_mut().zip(places) {
+            let points = scale.points(&table[*place as usize], &weights);
+            *sum = array::from_fn(|lane| sum[lane] + points[lane]);
+        }
+        scale
     }
 }
 
@@ -100,7 +111,7 @@ mod tests {
 
     fn points(values: &[f32], weight: f32) -> Vec<f32> {
         let nodes: Vec<Lanes> = values.iter().map(|value| Lanes([*value; LANES])).collect();
-        let scale = Scale::over(nodes.iter());
+        let scale = Scale::over(&nodes, &Vec::from_iter(0..nodes.len() as u32));
         nodes
             .iter()
             .map(|node| (scale.points(node, &[weight; LANES])[0] * 1000.0).round() / 1000.0)

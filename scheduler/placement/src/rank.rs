@@ -31,6 +31,8 @@ enum Weighed {
 pub struct Ranking {
     /// Those that fit come first. Otherwise they are in no order.
     pub verdicts: Vec<Verdict>,
+    /// The best few, best first.
+    pub leaders: Vec<Verdict>,
     pub demand: Demand,
     pub mode: Mode,
     /// Whether kube-scheduler's own scores for the pod are all known here.
@@ -57,12 +59,7 @@ pub(crate) enum Values {
 
 impl Ranking {
     pub fn best(&self) -> Option<&Verdict> {
-        self.verdicts.iter().min_by(|a, b| a.order(b))
-    }
-
-    /// The best few, best first.
-    pub fn leaders(&self) -> Vec<Verdict> {
-        leaders(&self.verdicts)
+        self.leaders.first()
     }
 
     pub fn sort(&mut self) {
@@ -168,6 +165,7 @@ impl Engine {
         }
         let mode = self.cluster.mode(pod);
         Ranking {
+            leaders: leaders(&verdicts),
             verdicts,
             demand,
             mode,

@@ -33,7 +33,7 @@ fn enforce(engine: &mut Engine, placement: &str) {
 }
 
 fn filter(engine: &mut Engine, pod: &Pod, names: &[String], now: Time) -> Decision {
-    engine.filter(pod, names.iter().map(String::as_str), now, |_, _| {})
+    engine.filter(pod, names.iter().map(String::as_str), now)
 }
 
 fn placed(node: &str) -> Outcome {

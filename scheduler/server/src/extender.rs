@@ -62,7 +62,12 @@ impl Extender {
         let started = Instant::now();
         let decide = async |request| self.decide(verb, request).await.into_response();
         let response = self.room.admit(request, decide).await.into_response();
-        self.metrics.answered(verb, started.elapsed());
+        let (live, metrics, took) = (self.live.clone(), self.metrics.clone(), started.elapsed());
+        // The listener has one thread, so this runs once the reply is written.
+        tokio::spawn(async move {
+            live.settle();
+            metrics.answered(verb, took);
+        });
         response
     }
 
@@ -98,7 +103,7 @@ fn prioritize(live: &Live, body: &[u8]) -> Result<Response, Refusal> {
     let names = offer.names();
     // This reply has no field for an error, and kube-scheduler carries on after a failed call.
     let scores =
-        judge(live, pod, |pod| live.prioritize(pod, &names)).map_err(Refusal::bad_request)?;
+        judge(live, pod, |pod| live.prioritize(&pod, &names)).map_err(Refusal::bad_request)?;
     Ok(Json(offer.prioritize_reply(scores)).into_response())
 }
 
@@ -106,7 +111,7 @@ fn preempt(live: &Live, body: &[u8]) -> Result<Response, Refusal> {
     let (pod, request) = read(body)?;
     let candidates = request.candidates();
     let keep =
-        judge(live, pod, |pod| live.preempt(pod, &candidates)).map_err(Refusal::bad_request)?;
+        judge(live, pod, |pod| live.preempt(&pod, &candidates)).map_err(Refusal::bad_request)?;
     // kube-scheduler takes a node with no victims in the reply as an error.
     let kept =
         candidates.iter().zip(keep).filter(|(victims, keep)| *keep && !victims.uids.is_empty());
@@ -132,10 +137,10 @@ fn read(body: &[u8]) -> Result<Read<'_>, Invalid> {
 fn judge<T>(
     live: &Live,
     pod: Result<api::Pod, Invalid>,
-    decide: impl FnOnce(&Pod) -> T,
+    decide: impl FnOnce(Pod) -> T,
 ) -> Result<T, String> {
     let outcome = pod.map_err(|fault| fault.to_string()).and_then(|pod| {
-        let decide = AssertUnwindSafe(|| decide(&stowage_objects::pod(&pod, &live.model())));
+        let decide = AssertUnwindSafe(|| decide(stowage_objects::pod(&pod, &live.model())));
         catch_unwind(decide).map_err(|_| "internal fault".into())
     });
     outcome.inspect_err(|error| tracing::warn!(error, "cannot judge a pod, so every node passes"))

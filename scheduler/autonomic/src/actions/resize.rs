@@ -264,7 +264,7 @@ fn room_to_grow(
     container: &ContainerSize,
     dimension: Dimension,
 ) -> Result<(f64, String), Halt> {
-    let Some(node) = pod.node.as_ref().and_then(|name| round.cluster.node_named(name)) else {
+    let Some(node) = pod.node_name().and_then(|name| round.cluster.node_named(name)) else {
         return Err(Halt::Waiting);
     };
     let free = amount(&node.allocatable, dimension) - amount(&node.requested, dimension);

@@ -211,7 +211,7 @@ pub(super) fn sweep(round: &mut Round<'_>) {
 }
 
 fn is_needed(round: &Round<'_>, pod: &Pod) -> bool {
-    let node = pod.node.as_ref().and_then(|name| round.cluster.node_named(name));
+    let node = pod.node_name().and_then(|name| round.cluster.node_named(name));
     round.rules.pools.iter().any(|pool| {
         let Some(book) = round.ledger.pools.get(&pool.name) else { return false };
         let Some(node) = node.filter(|node| book.added.contains(&node.name)) else {

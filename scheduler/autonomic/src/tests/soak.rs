@@ -115,7 +115,7 @@ fn tick(world: &mut World, fault: Fault) {
                     siblings.len() + 1 >= world.apps[&*pod.workload().name].replicas as usize,
                     "two went at once"
                 );
-                let source = cluster.node_named(pod.node.as_ref().unwrap()).unwrap();
+                let source = cluster.node_named(pod.node_name().unwrap()).unwrap();
                 assert!(
                     source.is_measured() || source.conditions.contains(&"DiskPressure".into()),
                     "{} went on unknown data",

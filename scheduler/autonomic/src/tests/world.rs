@@ -286,10 +286,7 @@ impl World {
             let (cluster, mut open) = (self.engine.cluster(), self.node_names());
             let feasibility = Feasibility::new(cluster, &pod);
             open.retain(|name| feasibility.obstacle(cluster.node_named(name).unwrap()).is_none());
-            let outcome = self
-                .engine
-                .filter(&pod, open.iter().map(Text::as_str), self.now, |_, _| {})
-                .outcome;
+            let outcome = self.engine.filter(&pod, open.iter().map(Text::as_str), self.now).outcome;
             let since = if pod.phase == Phase::Queued { self.now } else { pod.since };
             let judged = match outcome {
                 Placed::NoNode => Pod { phase: Phase::Unschedulable, since, ..pod },

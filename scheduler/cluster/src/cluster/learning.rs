@@ -162,6 +162,6 @@ impl Cluster {
     fn estimates_changed(&mut self, home: u32) {
         let members = self.workloads.get(home).into_iter().flat_map(|workload| &workload.members);
         let nodes: Vec<_> = members.filter_map(|member| self.pod(member.pod)?.seat).collect();
-        nodes.into_iter().for_each(|node| self.mark_aging(node));
+        nodes.into_iter().for_each(|node| self.aging.push(node));
     }
 }

@@ -102,7 +102,7 @@ impl Cluster {
     pub(super) fn expire_readings(&mut self) {
         for index in 0..self.expiries.len() {
             if self.expiries[index].is_some_and(|expiry| expiry < self.now) {
-                self.mark_changed(NodeId(index as u32));
+                self.changed.push(NodeId(index as u32));
             }
         }
     }

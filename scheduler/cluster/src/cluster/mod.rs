@@ -4,6 +4,7 @@ mod learning;
 mod metering;
 mod nodes;
 mod pods;
+mod queue;
 mod saved;
 #[cfg(test)]
 mod tests;
@@ -37,12 +38,10 @@ pub struct Cluster {
     name_hasher: foldhash::quality::RandomState,
     /// By node, when something that is known of it goes stale.
     expiries: Vec<Option<Time>>,
-    /// Nodes whose derived figures are out of date, and by node whether it is among them.
-    changed: VecDeque<NodeId>,
-    is_changed: Vec<bool>,
-    /// The same for nodes of which only a pod's history has moved on. A decision does not wait for them.
-    aging: VecDeque<NodeId>,
-    is_aging: Vec<bool>,
+    /// Nodes whose derived figures are out of date.
+    changed: queue::Queue,
+    /// Nodes of which only a pod's history has moved on. A decision does not wait for them.
+    aging: queue::Queue,
 
     pods: Table<Resident, 64>,
     pods_by_uid: Index,

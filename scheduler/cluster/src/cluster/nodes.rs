@@ -36,28 +36,16 @@ impl Cluster {
         let info = Arc::new(NodeInfo { name: name.clone(), ..NodeInfo::default() });
         let id = NodeId(self.nodes.insert(Node { info, ..Node::default() }));
         Arc::make_mut(&mut self.node_ids).insert(self.name_hasher.hash_one(name.as_str()), id);
-        self.is_changed.resize(self.nodes.slots(), false);
-        self.is_aging.resize(self.nodes.slots(), false);
+        self.changed.make_room(self.nodes.slots());
+        self.aging.make_room(self.nodes.slots());
         self.expiries.resize(self.nodes.slots(), None);
         id
     }
 
     /// Opens a node for writing, and queues it to be recomputed.
     pub(super) fn change_node(&mut self, id: NodeId) -> Option<&mut Node> {
-        self.mark_changed(id);
+        self.changed.push(id);
         self.nodes.get_mut(id.0)
-    }
-
-    pub(super) fn mark_changed(&mut self, id: NodeId) {
-        if !std::mem::replace(&mut self.is_changed[id.index()], true) {
-            self.changed.push_back(id);
-        }
-    }
-
-    pub(super) fn mark_aging(&mut self, id: NodeId) {
-        if !std::mem::replace(&mut self.is_aging[id.index()], true) {
-            self.aging.push_back(id);
-        }
     }
 
     /// Whether a decision might have to recompute a node.
@@ -67,34 +55,30 @@ impl Cluster {
 
     /// Recomputes one node that has changed or aged, and names it. `None` means that all are up to date.
     pub fn refresh_next(&mut self) -> Option<NodeId> {
-        loop {
-            if self.changed.is_empty() {
-                let id = self.aging.pop_front()?;
-                self.is_aging[id.index()] = false;
-                self.mark_changed(id);
-            }
-            let id = self.changed.pop_front()?;
-            if self.refresh(id) {
-                return Some(id);
-            }
-        }
+        let id = self.changed.pop().or_else(|| self.aging.pop())?;
+        self.renew(id);
+        Some(id)
     }
 
     /// Recomputes this node if it has changed, and says whether it had.
     #[inline]
     pub fn refresh(&mut self, id: NodeId) -> bool {
-        let changed = std::mem::take(&mut self.is_changed[id.index()]);
+        let changed = self.changed.remove(id);
         if changed {
-            self.recompute(id);
-            self.drop_if_unused(id);
+            self.renew(id);
         }
         changed
+    }
+
+    fn renew(&mut self, id: NodeId) {
+        self.recompute(id);
+        self.drop_if_unused(id);
     }
 
     /// Queues every node to be recomputed.
     pub fn change_all_nodes(&mut self) {
         let ids: Vec<NodeId> = self.nodes().map(|(id, _)| id).collect();
-        ids.into_iter().for_each(|id| self.mark_changed(id));
+        ids.into_iter().for_each(|id| self.changed.push(id));
     }
 
     fn drop_if_unused(&mut self, id: NodeId) {

@@ -125,7 +125,7 @@ impl Cluster {
         if from != to {
             self.move_pod(id, from, to, was_waiting);
         } else if let Some(node) = to {
-            self.mark_changed(node);
+            self.changed.push(node);
         }
         let Some(pod) = self.pods.get(id.0) else { return };
         if pod.node.is_none() {

@@ -54,7 +54,7 @@ impl Sightings {
         Ok(())
     }
 
-    fn note_controllers(&mut self, answer: &Answer, _: Range<usize>) -> Result<(), String> {
+    fn note_controllers(&mut self, answer: &Answer) -> Result<(), String> {
         for series in answer.series()? {
             let owner = series.labels.get("owner_kind").zip(series.labels.get("owner_name"));
             let pod = series.pod().and_then(|(home, name)| self.pods.get_mut(home)?.get_mut(name));
@@ -84,7 +84,9 @@ pub(super) async fn survey(
     while next < clock.steps {
         let steps = window.from(next, clock.steps);
         let end = clock.time(steps.end - 1).seconds().to_string();
-        let notes = [Sightings::note_pods, Sightings::note_controllers];
+        let notes = [Sightings::note_pods, |seen: &mut Sightings, answer: &Answer, _| {
+            seen.note_controllers(answer)
+        }];
         let mut outcome = Ok(());
         let _turn = prometheus.turn().await;
         // After a failure the first answer is noted again, which does no harm.

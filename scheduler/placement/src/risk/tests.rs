@@ -171,7 +171,7 @@ proptest! {
         let nodes: Vec<_> = engine.cluster().nodes().map(|(id, _)| Some(id)).collect();
         let (whole, quick) = (engine.rank(&pod, &nodes), engine.rank_leaders(&pod, &nodes));
         let leaders = |ranking: &crate::Ranking| {
-            Vec::from_iter(ranking.leaders().iter().map(|verdict| (verdict.node, verdict.cost)))
+            Vec::from_iter(ranking.leaders.iter().map(|verdict| (verdict.node, verdict.cost)))
         };
         prop_assert_eq!(leaders(&quick), leaders(&whole));
         prop_assert!(quick.verdicts.iter().zip(&whole.verdicts).all(|(a, b)| a.cost <= b.cost));

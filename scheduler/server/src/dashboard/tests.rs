@@ -70,7 +70,7 @@ fn an_action_is_shown_as_text_however_many_decisions_follow_it() {
         message: "<b> is the last node".into(),
     });
     for number in 0..50 {
-        live.filter(&pod(&format!("p{number}"), 0.1, 1.0), &["a"]);
+        live.filter(pod(&format!("p{number}"), 0.1, 1.0), &["a"]);
     }
     for node in [None, Some("a".into())] {
         let address = Address { node, ..Address::default() };

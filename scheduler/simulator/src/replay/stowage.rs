@@ -47,8 +47,7 @@ impl Placer for Stowage {
         self.engine.stage(Event::Pod(pod.clone()), self.now);
         let name = |node: &usize| machines[*node].info.name.as_str();
         let waited = std::mem::take(&mut self.waited);
-        let decision =
-            self.engine.filter(pod, offered.iter().map(name), self.now + waited, |_, _| {});
+        let decision = self.engine.filter(pod, offered.iter().map(name), self.now + waited);
         match decision.outcome {
             Outcome::Placed(won) | Outcome::LeastBad(won) => offered
                 .iter()
