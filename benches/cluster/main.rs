@@ -1,9 +1,10 @@
-//! Stowage beside a real control plane: `cargo bench --bench cluster -- [throughput|scale|churn]`.
+//! Stowage beside a real control plane: `cargo bench --bench cluster -- [throughput|scale|churn|layout]`.
 
 #![allow(clippy::unwrap_used)]
 
 mod churn;
 mod do_nothing;
+mod layout;
 mod load;
 mod measure;
 mod objects;
@@ -34,6 +35,8 @@ enum Scenario {
     Scale(scale::Args),
     /// Memory over an hour of simulated churn
     Churn,
+    /// Write layout.ld, the order of the release binary's code. It needs Valgrind
+    Layout,
     #[command(hide = true)]
     DoNothing(do_nothing::Args),
 }
@@ -44,6 +47,7 @@ fn main() {
         Scenario::Throughput(args) => throughput::run(&args),
         Scenario::Scale(args) => scale::run(&args),
         Scenario::Churn => churn::run(),
+        Scenario::Layout => layout::run(),
         Scenario::DoNothing(args) => do_nothing::run(&args),
     }
 }

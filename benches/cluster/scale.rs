@@ -10,12 +10,12 @@ use std::{
 
 use futures::StreamExt;
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     do_nothing,
     measure::{cpu_time, header, median, memory, quantile, row},
-    objects::{node_name, replica, resident_name},
+    objects::{node_name, replica, resident_name, workload_name},
     support::{
         Server, block_on, eventually_within, offer, pod, run as run_command, stowage,
         stowage_command,
@@ -141,7 +141,7 @@ fn latency(world: &World, server: &Server, nodes: usize, duration: Duration) {
     let names: Vec<_> = (0..nodes + 500).map(|n| node_name(n % nodes)).collect();
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     // As the API server stores it, with its defaults and managed fields.
-    let mut waiting = world.plane.create(replica("waiting", 1));
+    let stored = world.plane.create(replica("waiting", 1)).to_string();
     // The control plane stands for other machines, so it must not take this one's cores from the extenders.
     let others =
         [&world.plane.api_server, &world.plane.etcd].map(|process| process.pid().to_string());
@@ -163,16 +163,19 @@ fn latency(world: &World, server: &Server, nodes: usize, duration: Duration) {
             }
         });
         let mut callers = [Caller::to(&idle), Caller::to(server)];
-        let mut times: [[Vec<f64>; 2]; 2] = Default::default();
+        let mut times: [[Vec<f64>; 3]; 2] = Default::default();
         for call in (0..).take_while(|_| started.elapsed() < duration) {
-            // Every fifth call is for an earlier pod, whose booking must first be undone.
-            let is_retry = call % 5 == 4;
-            let number = if is_retry { call - call.min(102) } else { call };
+            // Of five calls, one is for a new workload and three are for its replicas. The last is for
+            // an earlier pod, whose booking must first be undone.
+            let kind = [0, 1, 1, 1, 2][call % 5];
+            let number = if kind == 2 { call - call.min(102) } else { call };
+            let waiting = stored.replace(&workload_name(1), &workload_name(number / 5));
+            let mut waiting: Value = serde_json::from_str(&waiting).unwrap();
             waiting["metadata"]["uid"] = format!("waiting-{number}").into();
-            let body = offer(waiting.clone(), &names[number * 500 % nodes..][..500]).to_string();
+            let body = offer(waiting, &names[number * 500 % nodes..][..500]).to_string();
             for (caller, times) in callers.iter_mut().zip(&mut times) {
                 thread::sleep(Duration::from_millis(5));
-                times[usize::from(is_retry)].push(caller.time_filter(&body));
+                times[kind].push(caller.time_filter(&body));
             }
         }
         stop.store(true, Relaxed);
@@ -184,10 +187,12 @@ fn latency(world: &World, server: &Server, nodes: usize, duration: Duration) {
     ]);
     for (name, times) in ["an extender that does nothing", "Stowage"].into_iter().zip(times) {
         let [p50, p99] = [0.5, 0.99].map(|part| quantile(times.concat(), part));
-        let [first, retry] = times.map(median);
+        let [first, replica, retry] = times.map(median);
         row(&[
             format!("`/filter` of {name}"),
-            format!("median {p50:.3} ms ({first:.3} at first, {retry:.3} again), p99 {p99:.2} ms"),
+            format!(
+                "median {p50:.3} ms ({first:.3} new workload, {replica:.3} replica, {retry:.3} repeat), p99 {p99:.2} ms"
+            ),
         ]);
     }
 }

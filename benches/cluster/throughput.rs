@@ -24,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long, value_delimiter = ',', default_value = "bare,replica-set,soft")]
     kinds: Vec<Kind>,
     /// For each run
-    #[arg(long, default_value_t = 1000)]
+    #[arg(long, default_value_t = 3000)]
     pods: usize,
     #[arg(long, default_value_t = 3)]
     rounds: usize,

@@ -17,7 +17,7 @@ pub(crate) const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 pub(crate) struct World {
     pub(crate) plane: ControlPlane,
     pub(crate) prometheus: String,
-    state: String,
+    pub(crate) state: String,
     /// A copy of the built-in one.
     pub(crate) model: String,
 }

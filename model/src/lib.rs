@@ -15,3 +15,4 @@ pub use classes::{Mode, PodType, UnknownClass};
 pub use file::{BadModel, Branch, ModelFile, SCORE_UNIT, Tree, Trees};
 pub use model::Model;
 pub use prediction::{Explanation, Prediction};
+pub use recent::Recent;

@@ -1,11 +1,11 @@
-//! The trees' latest answers. Replicas come together and have the same features, so one walk serves them all.
+//! The latest answers about pods. Replicas come together and are alike, so one answer serves them all.
 
 use std::{array, sync::Mutex};
 
 const SLOTS: usize = 64;
 
 /// By a hash of the question. An answer replaces whichever had its slot.
-pub(crate) struct Recent<T>([Mutex<Option<(u64, T)>>; SLOTS]);
+pub struct Recent<T>([Mutex<Option<(u64, T)>>; SLOTS]);
 
 impl<T> Default for Recent<T> {
     fn default() -> Self {
@@ -13,12 +13,12 @@ impl<T> Default for Recent<T> {
     }
 }
 
-impl<T: Copy> Recent<T> {
+impl<T: Clone> Recent<T> {
     /// It never waits for another thread.
-    pub(crate) fn get_or(&self, hash: u64, answer: impl FnOnce() -> T) -> T {
+    pub fn get_or(&self, hash: u64, answer: impl FnOnce() -> T) -> T {
         let Ok(mut slot) = self.0[hash as usize % SLOTS].try_lock() else { return answer() };
         slot.take_if(|(known, _)| *known != hash);
-        slot.get_or_insert_with(|| (hash, answer())).1
+        slot.get_or_insert_with(|| (hash, answer())).1.clone()
     }
 }
 

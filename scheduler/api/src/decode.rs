@@ -15,6 +15,14 @@ pub struct Invalid {
     pub cause: String,
 }
 
+impl Invalid {
+    /// For an object that was read apart from the one that has it in this field.
+    pub fn inside(self, field: &str) -> Self {
+        let dot = if self.path.is_empty() { "" } else { "." };
+        Self { path: format!("{field}{dot}{}", self.path), ..self }
+    }
+}
+
 impl fmt::Display for Invalid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.path.is_empty() {

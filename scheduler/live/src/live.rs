@@ -321,3 +321,20 @@ impl Sink for Live {
         self.peek(|engine| engine.cluster().is_shared())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use stowage_cluster::fixtures::{GIB, node, pod};
+
+    use super::*;
+
+    #[test]
+    fn a_decision_that_nobody_settled_is_booked_and_recorded_for_whoever_comes_next() {
+        let live = Live::new(Classifier::default(), Arc::new(|| Time(0)), false);
+        live.feed(["a", "b"].map(|name| node(name, 8.0, 32.0 * GIB).into()).into());
+        live.set_ready();
+        let passed = |name| live.filter(pod(name, 5.0, GIB), &["a", "b"]).passed.len();
+        assert_eq!([passed("first"), passed("second")], [2, 1]);
+        assert_eq!(live.status().tally.decisions["placed"], 2);
+    }
+}

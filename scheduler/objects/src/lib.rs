@@ -3,10 +3,12 @@
 mod hints;
 mod lineage;
 pub mod manifests;
+mod newcomers;
 mod node;
 mod pod;
 mod sharing;
 
+pub use newcomers::{Newcomer, Newcomers};
 pub use node::{namespace_event, node};
 pub use pod::pod;
 pub use sharing::PodEvents;

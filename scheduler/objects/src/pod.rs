@@ -17,6 +17,11 @@ const DO_NOT_DISRUPT: [(&str, &str); 3] = [
 
 /// Classifies a pod and keeps what placing it needs. Env values go no further than this.
 pub fn pod(pod: &api::Pod, model: &Model) -> Pod {
+    with_shape(pod, Arc::new(shape(pod, model)))
+}
+
+/// Of the spec, this reads only the node's name.
+pub(crate) fn with_shape(pod: &api::Pod, shape: Arc<Shape>) -> Pod {
     let meta = &pod.metadata;
     let lineage = lineage(meta);
     let stated = |text: &Text| Some(text.clone()).filter(|text| !text.is_empty());
@@ -37,7 +42,7 @@ pub fn pod(pod: &api::Pod, model: &Model) -> Pod {
         uid,
         lineage: Arc::new(lineage),
         labels: Arc::new(meta.labels.clone()),
-        shape: Arc::new(shape(pod, model)),
+        shape,
         node: stated(&pod.spec.node_name).map(Arc::new),
         nominated_node: stated(&pod.status.nominated_node_name).map(Arc::new),
         phase,
@@ -69,7 +74,8 @@ fn phase(pod: &api::Pod) -> (Phase, Time) {
     pod.status.start_time.map_or((Phase::Bound, judged), |accepted| (Phase::Starting, accepted))
 }
 
-fn shape(pod: &api::Pod, model: &Model) -> Shape {
+/// [`crate::Newcomers`] must hash whatever this reads.
+pub(crate) fn shape(pod: &api::Pod, model: &Model) -> Shape {
     let (meta, spec) = (&pod.metadata, &pod.spec);
     let system_class =
         matches!(&*spec.priority_class_name, "system-cluster-critical" | "system-node-critical");

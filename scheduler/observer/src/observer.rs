@@ -8,13 +8,14 @@ use stowage_cluster::{Cluster, Event};
 use stowage_model::Model;
 use stowage_policy::Rules;
 use tokio::{
+    runtime::Builder,
     sync::watch,
     time::{Instant, sleep, sleep_until, timeout},
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
-    BadSettings, Monitor, Prometheus, Settings, SourceChoice,
+    BadSettings, Monitor, Prometheus, Settings, SourceChoice, describe,
     devices::Devices,
     health::WATCHES,
     protobuf::pod_client,
@@ -44,6 +45,8 @@ pub trait Sink: Send + Sync {
 pub struct Observer {
     config: Config,
     client: Client,
+    /// A connection is served by the thread that opened it, so this shares none with the other.
+    pod_client: Client,
     sink: Arc<dyn Sink>,
     monitor: Monitor,
     interval: Duration,
@@ -90,6 +93,7 @@ impl Observer {
             sources.push(Box::new(Kubelets::new(config.clone(), &settings.kubelet, devices)?));
         }
         Ok(Self {
+            pod_client: pod_client(&Client::try_from(config.clone())?),
             config,
             client,
             sink,
@@ -119,23 +123,13 @@ impl Observer {
     /// With `pods_after`, the pods of a large cluster are first measured once it is cancelled, and are not waited for.
     pub async fn run(
         &self,
-        mut models: watch::Receiver<Arc<Model>>,
+        models: watch::Receiver<Arc<Model>>,
         rules: watch::Receiver<Arc<Rules>>,
         pods_after: Option<CancellationToken>,
         loaded: impl FnOnce(),
     ) {
         let (client, sink, monitor) = (&self.client, &*self.sink, &self.monitor);
-        let pod_client = pod_client(client);
-        let pods = async {
-            // Specs are not kept, so another model means another list.
-            loop {
-                let pods = Pods(Default::default(), models.borrow_and_update().clone());
-                tokio::select! {
-                    () = mirror(pods, &pod_client, sink, monitor) => {}
-                    Ok(()) = models.changed() => {}
-                }
-            }
-        };
+        let _pod_watch = self.watch_pods(models);
         let measure = async {
             while !WATCHES.iter().all(|feed| monitor.has_worked(feed)) {
                 sleep(Duration::from_millis(5)).await;
@@ -155,9 +149,31 @@ impl Observer {
         tokio::join!(
             mirror(Nodes, client, sink, monitor),
             mirror(Namespaces, client, sink, monitor),
-            pods,
             measure
         );
+    }
+
+    /// On a thread of its own, until the guard is dropped.
+    fn watch_pods(&self, mut models: watch::Receiver<Arc<Model>>) -> DropGuard {
+        let (client, sink, monitor) =
+            (self.pod_client.clone(), self.sink.clone(), self.monitor.clone());
+        let stop = CancellationToken::new();
+        let watch = stop.clone().run_until_cancelled_owned(async move {
+            // Specs are not kept, so another model means another list.
+            loop {
+                let pods = Pods(Default::default(), models.borrow_and_update().clone());
+                tokio::select! {
+                    () = mirror(pods, &client, &*sink, &monitor) => {}
+                    Ok(()) = models.changed() => {}
+                }
+            }
+        });
+        let monitor = self.monitor.clone();
+        std::thread::spawn(move || match Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => _ = runtime.block_on(watch),
+            Err(error) => monitor.report("pods", Err(describe(&error))),
+        });
+        stop.drop_guard()
     }
 
     /// Returns once a watch has failed without ever having worked, and says why.

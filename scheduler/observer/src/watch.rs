@@ -27,7 +27,7 @@ const AWAITING_CRD: Duration = Duration::from_secs(1);
 /// Also how long a connection that died silently goes unnoticed.
 const WATCH_SECONDS: u32 = 120;
 const BATCH: usize = 256;
-/// A watch that falls silent rests, so that what comes next is read together, with warm caches.
+/// A watch that is silent for this long has caught up.
 const LULL: Duration = Duration::from_millis(1);
 const REST: Duration = Duration::from_millis(20);
 
@@ -70,6 +70,8 @@ pub(crate) trait Kind {
     fn config() -> watcher::Config {
         watcher::Config::default()
     }
+    /// Called when the watch has caught up.
+    fn rest() {}
     fn applied(&mut self, object: &Self::Object) -> Event;
     fn deleted(meta: &Meta, object: Option<&Self::Object>) -> Event;
     /// What tells objects apart in the model.
@@ -126,6 +128,11 @@ impl Kind for Pods {
     /// As [`crate::pod_client`] needs.
     fn config() -> watcher::Config {
         watcher::Config::default().streaming_lists()
+    }
+
+    /// The pod watch has its thread to itself. Waking for each change would cost more than reading it.
+    fn rest() {
+        std::thread::sleep(REST);
     }
 
     fn applied(&mut self, pod: &api::Pod) -> Event {
@@ -221,7 +228,7 @@ pub(crate) async fn mirror<K: Kind>(
         sink.feed_part(events);
         tokio::task::yield_now().await;
         if tokio::time::timeout(LULL, batches.as_mut().peek()).await.is_err() {
-            tokio::time::sleep(REST).await;
+            K::rest();
         }
     }
 }

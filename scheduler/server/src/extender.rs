@@ -3,7 +3,7 @@
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use axum::{
@@ -14,9 +14,10 @@ use axum::{
 };
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::IgnoredAny;
-use stowage_api::{self as api, Invalid, from_json};
+use stowage_api::{Invalid, from_json};
 use stowage_cluster::Pod;
 use stowage_live::{Advice, Live};
+use stowage_objects::{Newcomer, Newcomers};
 
 use crate::{
     metrics::Metrics,
@@ -24,6 +25,10 @@ use crate::{
     refusal::Refusal,
     room::Room,
 };
+
+/// How long a decision's record and booking wait, unless something needs them. A caller on the same
+/// core would otherwise read its reply only after them.
+const HEAD_START: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Verb {
@@ -48,11 +53,12 @@ pub(crate) struct Extender {
     live: Arc<Live>,
     metrics: Arc<Metrics>,
     room: Room,
+    newcomers: Newcomers,
 }
 
 impl Extender {
     pub(crate) fn new(live: Arc<Live>, metrics: Arc<Metrics>) -> Self {
-        Self { live, metrics, room: Room::for_the_scheduler() }
+        Self { live, metrics, room: Room::for_the_scheduler(), newcomers: Newcomers::default() }
     }
 
     pub(crate) async fn answer(&self, verb: Verb, request: HttpRequest) -> Response {
@@ -62,12 +68,14 @@ impl Extender {
         let started = Instant::now();
         let decide = async |request| self.decide(verb, request).await.into_response();
         let response = self.room.admit(request, decide).await.into_response();
-        let (live, metrics, took) = (self.live.clone(), self.metrics.clone(), started.elapsed());
-        // The listener has one thread, so this runs once the reply is written.
-        tokio::spawn(async move {
-            live.settle();
-            metrics.answered(verb, took);
-        });
+        self.metrics.answered(verb, started.elapsed());
+        if let Verb::Filter = verb {
+            let live = self.live.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(HEAD_START).await;
+                live.settle();
+            });
+        }
         response
     }
 
@@ -78,51 +86,70 @@ impl Extender {
             Err(other) => Refusal::bad_request(other),
         })?;
         let answer = match verb {
-            Verb::Filter => filter,
-            Verb::Prioritize => prioritize,
-            Verb::Preempt => preempt,
+            Verb::Filter => Self::filter,
+            Verb::Prioritize => Self::prioritize,
+            Verb::Preempt => Self::preempt,
         };
-        answer(&self.live, &body.to_bytes())
+        answer(self, &body.to_bytes())
+    }
+
+    fn filter(&self, body: &[u8]) -> Result<Response, Refusal> {
+        let (pod, mut request) = read(body)?;
+        let offer = request.take_offer()?;
+        let names = offer.names();
+        let (advice, error) = match self.judge(pod, |pod| self.live.filter(pod, &names)) {
+            Ok(advice) => (advice, String::new()),
+            Err(error) => (Advice::pass_all(names.len()), error),
+        };
+        Ok(Json(offer.filter_reply(&advice, &error)).into_response())
+    }
+
+    fn prioritize(&self, body: &[u8]) -> Result<Response, Refusal> {
+        let (pod, mut request) = read(body)?;
+        let offer = request.take_offer()?;
+        let names = offer.names();
+        // This reply has no field for an error, and kube-scheduler carries on after a failed call.
+        let scores = self
+            .judge(pod, |pod| self.live.prioritize(&pod, &names))
+            .map_err(Refusal::bad_request)?;
+        Ok(Json(offer.prioritize_reply(scores)).into_response())
+    }
+
+    fn preempt(&self, body: &[u8]) -> Result<Response, Refusal> {
+        let (pod, request) = read(body)?;
+        let candidates = request.candidates();
+        let keep = self
+            .judge(pod, |pod| self.live.preempt(&pod, &candidates))
+            .map_err(Refusal::bad_request)?;
+        // kube-scheduler takes a node with no victims in the reply as an error.
+        let kept =
+            candidates.iter().zip(keep).filter(|(victims, keep)| *keep && !victims.uids.is_empty());
+        Ok(Json(preempt_reply(kept.map(|(victims, _)| victims))).into_response())
+    }
+
+    fn judge<T>(
+        &self,
+        pod: Result<Newcomer<'_>, Invalid>,
+        decide: impl FnOnce(Pod) -> T,
+    ) -> Result<T, String> {
+        let judge = || {
+            let pod = self.newcomers.pod(pod?, self.live.model());
+            pod.map(decide).map_err(|fault| fault.inside("Pod"))
+        };
+        let outcome = match catch_unwind(AssertUnwindSafe(judge)) {
+            Ok(outcome) => outcome.map_err(|fault| fault.to_string()),
+            Err(_) => Err("internal fault".into()),
+        };
+        outcome
+            .inspect_err(|error| tracing::warn!(error, "cannot judge a pod, so every node passes"))
     }
 }
 
-fn filter(live: &Live, body: &[u8]) -> Result<Response, Refusal> {
-    let (pod, mut request) = read(body)?;
-    let offer = request.take_offer()?;
-    let names = offer.names();
-    let (advice, error) = match judge(live, pod, |pod| live.filter(pod, &names)) {
-        Ok(advice) => (advice, String::new()),
-        Err(error) => (Advice::pass_all(names.len()), error),
-    };
-    Ok(Json(offer.filter_reply(&advice, &error)).into_response())
-}
-
-fn prioritize(live: &Live, body: &[u8]) -> Result<Response, Refusal> {
-    let (pod, mut request) = read(body)?;
-    let offer = request.take_offer()?;
-    let names = offer.names();
-    // This reply has no field for an error, and kube-scheduler carries on after a failed call.
-    let scores =
-        judge(live, pod, |pod| live.prioritize(&pod, &names)).map_err(Refusal::bad_request)?;
-    Ok(Json(offer.prioritize_reply(scores)).into_response())
-}
-
-fn preempt(live: &Live, body: &[u8]) -> Result<Response, Refusal> {
-    let (pod, request) = read(body)?;
-    let candidates = request.candidates();
-    let keep =
-        judge(live, pod, |pod| live.preempt(&pod, &candidates)).map_err(Refusal::bad_request)?;
-    // kube-scheduler takes a node with no victims in the reply as an error.
-    let kept =
-        candidates.iter().zip(keep).filter(|(victims, keep)| *keep && !victims.uids.is_empty());
-    Ok(Json(preempt_reply(kept.map(|(victims, _)| victims))).into_response())
-}
-
-type Read<'a> = (Result<api::Pod, Invalid>, Request<'a, IgnoredAny>);
+type Read<'a> = (Result<Newcomer<'a>, Invalid>, Request<'a, IgnoredAny>);
 
 /// Fails only if not even the nodes can be read.
 fn read(body: &[u8]) -> Result<Read<'_>, Invalid> {
-    match from_json::<Request<api::Pod>>(body) {
+    match from_json::<Request<Newcomer>>(body) {
         Ok(Request { pod, node_names, nodes, meta_victims, victims }) => {
             let pod = pod.ok_or_else(|| Invalid {
                 path: "Pod".into(),
@@ -132,16 +159,4 @@ fn read(body: &[u8]) -> Result<Read<'_>, Invalid> {
         }
         Err(fault) => Ok((Err(fault), from_json(body)?)),
     }
-}
-
-fn judge<T>(
-    live: &Live,
-    pod: Result<api::Pod, Invalid>,
-    decide: impl FnOnce(Pod) -> T,
-) -> Result<T, String> {
-    let outcome = pod.map_err(|fault| fault.to_string()).and_then(|pod| {
-        let decide = AssertUnwindSafe(|| decide(stowage_objects::pod(&pod, &live.model())));
-        catch_unwind(decide).map_err(|_| "internal fault".into())
-    });
-    outcome.inspect_err(|error| tracing::warn!(error, "cannot judge a pod, so every node passes"))
 }

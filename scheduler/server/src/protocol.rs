@@ -49,11 +49,35 @@ macro_rules! go_struct {
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub(crate) struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
+/// A list that starts with room for a large cluster's sample. Growing to that costs as much as filling it.
+pub(crate) struct Names<'a>(Vec<Name<'a>>);
+
+impl<'a> Deserialize<'a> for Names<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Names(Vec::with_capacity(512)))
+    }
+}
+
+impl<'a> de::Visitor<'a> for Names<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of names")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'a>>(mut self, mut list: A) -> Result<Self, A::Error> {
+        while let Some(name) = list.next_element()? {
+            self.0.push(name);
+        }
+        Ok(self)
+    }
+}
+
 go_struct! {
     /// Any of the three calls. The pod's type is open, so that the nodes can be read even if the pod cannot.
     struct Request<'a, P> {
         pod: P = "Pod",
-        node_names: Vec<Name<'a>> = "NodeNames",
+        node_names: Names<'a> = "NodeNames",
         nodes: NodeList<'a> = "Nodes",
         meta_victims: BTreeMap<Name<'a>, Option<NodeVictims<'a>>> = "NodeNameToMetaVictims",
         victims: BTreeMap<Name<'a>, Option<NodeVictims<'a>>> = "NodeNameToVictims",
@@ -98,7 +122,7 @@ impl<'a, P> Request<'a, P> {
     pub(crate) fn take_offer(&mut self) -> Result<Offer<'a>, Invalid> {
         let objects = self.nodes.take().map(|list| list.items.unwrap_or_default());
         let names = match (self.node_names.take(), &objects) {
-            (Some(names), _) if !names.is_empty() || objects.is_none() => {
+            (Some(Names(names)), _) if !names.is_empty() || objects.is_none() => {
                 return Ok(Offer { names, objects: None });
             }
             (_, Some(objects)) => {
