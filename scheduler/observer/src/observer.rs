@@ -1,6 +1,10 @@
 //! Runs the watches, and then each source at its own pace.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::future::join_all;
 use kube::{Client, Config};
@@ -169,9 +173,16 @@ impl Observer {
             }
         });
         let monitor = self.monitor.clone();
-        std::thread::spawn(move || match Builder::new_current_thread().enable_all().build() {
-            Ok(runtime) => _ = runtime.block_on(watch),
-            Err(error) => monitor.report("pods", Err(describe(&error))),
+        std::thread::spawn(move || {
+            let run = || {
+                Builder::new_current_thread().enable_all().build().map(|own| own.block_on(watch))
+            };
+            // Measurements go on without this thread, so its end must not pass for a quiet cluster.
+            match catch_unwind(AssertUnwindSafe(run)) {
+                Ok(Ok(_)) => {}
+                Ok(Err(error)) => monitor.report("pods", Err(describe(&error))),
+                Err(_) => monitor.report("pods", Err("internal fault".into())),
+            }
         });
         stop.drop_guard()
     }
